@@ -50,19 +50,20 @@ class NodeCleaner:
                     yield self._try_to_remove(found)
 
     def await_delete(self, found: Found, give_up_at: float) -> Found:
-        """Returns what has become of a mark that was left for Azure, by `give_up_at`."""
-        if self.dry_run or found.message != _MARKED:
+        """Returns what has become of a removal that was left for Azure, by `give_up_at`."""
+        if self.dry_run or (found.mark, found.outcome) != (Mark.REMOVAL, Outcome.LEFT):
             return found
         gone = Found(found.subject, found.mark, Outcome.REMOVED, "it went while we waited")
-        while (found := self._try_to_remove(gone)).message == _MARKED:
-            if time.monotonic() >= give_up_at:
-                break
-            time.sleep(_LOOK_INTERVAL)
-        return found
+        return self._try_to_remove(gone, until=give_up_at)
 
-    def _try_to_remove(self, found: Found) -> Found:
+    def _try_to_remove(self, found: Found, until: float = 0.0) -> Found:
+        name = found.subject.removeprefix("node/")
         try:
-            return self._remove(found.subject.removeprefix("node/"), found)
+            while (result := self._remove(name, found)).outcome is Outcome.LEFT:
+                if time.monotonic() >= until:
+                    break
+                time.sleep(_LOOK_INTERVAL)
+            return result
         except Refused as refusal:
             return Found(found.subject, found.mark, Outcome.LEFT, refusal.message)
 
