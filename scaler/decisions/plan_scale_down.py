@@ -120,7 +120,7 @@ def _not_held(
 ) -> list[Unneeded]:
     given_back = scale_up.requests.given_back
     any_urgent = situation.outdated or given_back
-    urgent_holds = scale_down_holds(situation, replacing=True) if any_urgent else holds
+    urgent_holds = scale_down_holds(situation, urgent=True) if any_urgent else holds
 
     def is_held(node: Unneeded) -> bool:
         is_urgent = node.why is RemovalReason.OUTDATED or node.machine.name in given_back

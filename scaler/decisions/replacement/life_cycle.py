@@ -52,7 +52,7 @@ def advance(
     """Returns a new proposal if there is no plan, or the plan, ordered if its time has come."""
     if not finders or (plan and plan.reason not in finders):
         return plan
-    holds = scale_down_holds(situation, replacing=bool(plan and plan.pool))
+    holds = scale_down_holds(situation, urgent=bool(plan and plan.pool))
     # Timers run through a cooldown, as those of unneeded nodes do.
     barred = {pool for pool, hold in holds.items() if hold.code != HoldCode.COOLDOWN}
     # A replacement that a ban would leave idle is not worth buying.

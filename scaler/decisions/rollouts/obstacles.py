@@ -35,7 +35,7 @@ def rollout_holds(rollouts: Mapping[str, Rollout], situation: Situation) -> dict
     """Returns why some pools may replace no node at all just now."""
     if not rollouts:
         return {}
-    holds, found = scale_down_holds(situation, replacing=True), {}
+    holds, found = scale_down_holds(situation, urgent=True), {}
     for pool in rollouts.keys() & situation.vms.pools.keys():
         stop = rollouts[pool].stop
         hold = (

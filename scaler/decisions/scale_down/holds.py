@@ -48,26 +48,28 @@ def foreign_pause(pool: str, situation: Situation) -> Hold | None:
     return None
 
 
-def scale_down_holds(situation: Situation, *, replacing: bool = False) -> dict[str, Hold]:
-    """Returns each pool's hold. When `replacing` nodes, only a failure's cooldown counts."""
+def scale_down_holds(situation: Situation, *, urgent: bool = False) -> dict[str, Hold]:
+    """Returns each pool's hold.
+
+    An `urgent` removal is that of a node that is replaced, or that a ProvisioningRequest gives
+    back. Of the cooldowns, only a failure's delays it.
+    """
     pools = situation.vms.pools
-    return {name: hold for name in pools if (hold := _hold(name, situation, replacing))}
+    return {name: hold for name in pools if (hold := _hold(name, situation, urgent))}
 
 
-def _hold(pool: str, situation: Situation, replacing: bool) -> Hold | None:
+def _hold(pool: str, situation: Situation, urgent: bool) -> Hold | None:
     return (
         hold_that_undoes(pool, situation)
         or no_removals(situation)
         or situation.snapshot.failed_pass
         or (PARTIAL_VIEW if situation.snapshot.freshness.partial else None)
         or unhealthy(situation.counts, situation.settings)
-        or max(
-            _cooldowns(pool, situation, replacing), key=lambda hold: hold.until or 0, default=None
-        )
+        or max(_cooldowns(pool, situation, urgent), key=lambda hold: hold.until or 0, default=None)
     )
 
 
-def _cooldowns(pool: str, situation: Situation, replacing: bool) -> Iterator[Hold]:
+def _cooldowns(pool: str, situation: Situation, urgent: bool) -> Iterator[Hold]:
     settings, outcomes = situation.settings, situation.learned.outcomes
     local = settings.scale_down_delay_type_local
     cooldowns: list[tuple[str, Mapping[str, float], float, bool]] = [
@@ -78,6 +80,6 @@ def _cooldowns(pool: str, situation: Situation, replacing: bool) -> Iterator[Hol
     ]
     for event, times, delay, own in cooldowns:
         until = (times.get(pool, 0.0) if own else max(times.values(), default=0.0)) + delay
-        if situation.now < until and (event == "failure" or not replacing):
+        if situation.now < until and (event == "failure" or not urgent):
             message = f"--scale-down-delay-after-{event} runs until {format_time(until)}"
             yield Hold(code=HoldCode.COOLDOWN, message=message, until=until)
