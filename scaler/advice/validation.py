@@ -1,11 +1,12 @@
 """`scaler validate`: what would stop `scaler run` at start-up, found without a connection."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from scaler.config import options
-from scaler.config.cloud import NoCredential, load_cloud_config
+from scaler.config.cloud import NoCredential, cloud_warnings, load_cloud_config
 from scaler.config.commands import REDIS_URL_VARIABLE
 from scaler.model.errors import BadInput
 from scaler.model.settings import Settings
@@ -43,6 +44,9 @@ def validate(
         except BadInput as error:
             problems.append(str(error))
         checked += filter(None, [subject])
+    if _has_azure_settings(values, environ):
+        with suppress(BadInput):  # It is among the problems already.
+            warnings += cloud_warnings(values["cloud_config"], environ)
     problems = list(dict.fromkeys(problems))
     return Validation(valid=not problems, problems=problems, warnings=warnings, checked=checked)
 
@@ -55,9 +59,13 @@ def _checks(
     if values["kubeconfig"] or values["kubernetes"]:
         subject = "the kubeconfig" if values["kubeconfig"] else ""
         yield subject, partial(_check_kubernetes, values["kubeconfig"], values["kubernetes"])
-    # Not ARM_SUBSCRIPTION_ID, which many a CI job has for Terraform.
-    if values["cloud_config"] or environ.get("ARM_RESOURCE_GROUP", "").strip():
+    if _has_azure_settings(values, environ):
         yield "the Azure settings", partial(load_cloud_config, values["cloud_config"], environ)
+
+
+def _has_azure_settings(values: Mapping[str, Any], environ: Mapping[str, str]) -> bool:
+    # Not ARM_SUBSCRIPTION_ID, which many a CI job has for Terraform.
+    return bool(values["cloud_config"] or environ.get("ARM_RESOURCE_GROUP", "").strip())
 
 
 def _check_kubernetes(kubeconfig: str, server: str) -> None:

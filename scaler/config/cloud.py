@@ -1,7 +1,8 @@
 """Which cloud, resource group and identity to use: azure.json, overridden by the environment."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -104,6 +105,7 @@ _NAMED_CLOUDS = {
     "azureusgovernmentcloud": _US_GOVERNMENT,
 }
 _PRICES_PATH = "/api/retail/prices"
+_GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 class _Values:
@@ -158,8 +160,7 @@ class _Values:
 
 def load_cloud_config(path: str | Path | None, environ: Mapping[str, str]) -> CloudConfig:
     """Returns the file's settings, if there is one, under the environment's. Raises BadInput."""
-    pairs = _read_json(Path(path), "--cloud-config") if path else {}
-    values = _Values(pairs, str(path or "the --cloud-config file"), environ)
+    values = _given_values(path, environ)
     if (vm_type := values.text("vmType")).lower() not in ("", "vmss"):
         raise BadInput(
             f"vmType {vm_type[:40]!r} is not supported: only scale sets are, not availability "
@@ -179,8 +180,20 @@ def load_cloud_config(path: str | Path | None, environ: Mapping[str, str]) -> Cl
         custom_cloud=custom,
         prices_url=prices and prices.removesuffix(_PRICES_PATH) + _PRICES_PATH,
         force_delete=values.flag("enableForceDelete"),
+        # Last, because `scaler validate` accepts NoCredential and must see every other mistake.
         login=_login(values),
     )
+
+
+def cloud_warnings(path: str | Path | None, environ: Mapping[str, str]) -> Iterator[str]:
+    """Yields what does not stop a start, but Azure will refuse. Raises BadInput."""
+    if not _GUID.fullmatch(_given_values(path, environ).required("subscriptionId")):
+        yield "subscriptionId is not a GUID, so Azure will refuse it: see `az account show`"
+
+
+def _given_values(path: str | Path | None, environ: Mapping[str, str]) -> _Values:
+    pairs = _read_json(Path(path), "--cloud-config") if path else {}
+    return _Values(pairs, str(path or "the --cloud-config file"), environ)
 
 
 def _named_cloud(name: str) -> _Values:

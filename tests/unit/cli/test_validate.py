@@ -11,7 +11,7 @@ from scaler.model.errors import BadInput
 from tests.support import cli
 
 POOL = "--nodes=0:9:main"
-AZURE = {"subscriptionId": "s", "resourceGroup": "g"}
+AZURE = {"subscriptionId": "0A1B2C3D-0000-4000-8000-00000000abcd", "resourceGroup": "g"}
 
 
 @pytest.fixture(autouse=True)
@@ -93,12 +93,32 @@ def test_every_mistake_is_listed_at_once_and_no_secret(tmp_path):
 
 
 def test_the_azure_variables_are_checked_once_they_name_a_resource_group(monkeypatch):
-    monkeypatch.setenv("ARM_SUBSCRIPTION_ID", "s")
+    monkeypatch.setenv("ARM_SUBSCRIPTION_ID", AZURE["subscriptionId"])
     monkeypatch.setenv("ARM_CLOUD", "AzureChina")
     assert cli.run("validate", POOL) == (0, "The flags are valid.\n", "")
 
     monkeypatch.setenv("ARM_RESOURCE_GROUP", "g")
     assert "unknown cloud" in problems(POOL)[0]
+
+
+@pytest.mark.parametrize(
+    "mistake", [{"subscriptionId": ""}, {"resourceGroup": ""}, {"enableForceDelete": "maybe"}]
+)
+def test_a_missing_credential_hides_no_mistake_in_the_azure_settings(tmp_path, mistake):
+    (tmp_path / "azure").write_text(json.dumps(AZURE | mistake))
+
+    [problem] = problems(POOL, "--cloud-config=azure")
+
+    assert next(iter(mistake)) in problem
+
+
+@pytest.mark.parametrize("subscription", ["SUBSCRIPTION_ID", "My Production", "/subscriptions/x"])
+def test_a_subscription_id_that_is_no_guid_gets_a_warning(tmp_path, subscription):
+    (tmp_path / "azure").write_text(json.dumps(AZURE | {"subscriptionId": subscription}))
+
+    done = cli.run("validate", POOL, "--cloud-config=azure")
+
+    assert done.status == 0 and "subscriptionId is not a GUID" in done.err
 
 
 def test_a_warning_does_not_fail_and_json_has_both():
