@@ -5,9 +5,9 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from tests.stories.soak.__main__ import run_history
 from tests.stories.soak.history import History
 from tests.stories.soak.moves import WEIGHTS, play
+from tests.stories.soak.seeds import run_history
 
 SEEDS = st.integers(0, 2**32)
 MOVE_NAMES = [name for name, weight in WEIGHTS.items() for _ in range(weight)]

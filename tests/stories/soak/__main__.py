@@ -1,51 +1,17 @@
 """`make soak`: many seeded histories, on every core. `--first N --histories 1` replays one."""
 
 import argparse
-import gc
-import logging
 import multiprocessing
 import os
-import random
 import sys
 import tempfile
 import time
-import traceback
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
 from scaler.sandbox.redis_server import RedisServer
-from tests.stories.soak.history import History
-from tests.stories.soak.moves import WEIGHTS, play
-
-STEPS = 50
-
-
-def run_history(redis_url, seed):
-    """How often each fault fired."""
-    rng = random.Random(seed)
-    history = History(redis_url, seed)
-    try:
-        for name in rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=STEPS):
-            play(history, name, rng)
-        history.finish()
-    finally:
-        history.world.close()
-    return history.fired + history.world.azure.fired
-
-
-def _take_a_redis(urls):
-    global _redis_url
-    _redis_url = urls.get()
-    logging.disable()
-    gc.freeze()
-
-
-def _run(seed):
-    try:
-        return seed, run_history(_redis_url, seed), None
-    except Exception:
-        return seed, Counter(), traceback.format_exc(limit=-3)
+from tests.stories.soak.seeds import STEPS, take_a_redis, try_seed
 
 
 def main():
@@ -63,9 +29,9 @@ def main():
         )
         for job in range(options.jobs):
             urls.put(stack.enter_context(RedisServer(directory / str(job))).url)
-        pool = stack.enter_context(multiprocessing.Pool(options.jobs, _take_a_redis, (urls,)))
+        pool = stack.enter_context(multiprocessing.Pool(options.jobs, take_a_redis, (urls,)))
         seeds = range(options.first, options.first + options.histories)
-        for done, (seed, faults, failure) in enumerate(pool.imap_unordered(_run, seeds), 1):
+        for done, (seed, faults, failure) in enumerate(pool.imap_unordered(try_seed, seeds), 1):
             fired += faults
             if failure:
                 failures.append(seed)
