@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.stories.helpers import buffers
 from tests.stories.helpers.scale_up import (
     BOOT,
     EXPENSIVE_SIZE,
@@ -136,6 +137,24 @@ def test_headroom_too_has_a_remembered_taint_tested(world, is_true, resizes):
     world.run_for(minutes(6))
     assert targets(world) == resizes
     assert bool(world.warnings("headroom-short")) == is_true
+
+
+@pytest.mark.parametrize(("tag_is_true", "resizes"), [(True, [2, 4]), (False, [2])])
+def test_headroom_tests_a_promised_label_that_the_live_nodes_lack(world, tag_is_true, resizes):
+    tags = {TEMPLATE_TAG + "label_team": "red"}
+    world.pool("main", nodes=1, labels=RED if tag_is_true else {}, tags=tags)
+    world.cluster.edit_node(
+        min(world.cluster.nodes), lambda node: node["metadata"]["labels"].pop("team", None)
+    )
+    occupy_nodes(world)
+    world.cluster.apply(buffers.pod_template("red", cpu="3", selector=RED))
+    world.cluster.apply(buffers.buffer("spare", "red", replicas=3))
+
+    start(world, *buffers.BOTH)
+
+    world.run_for(minutes(11))
+    assert targets(world) == resizes
+    assert [reserve.held for reserve in world.report.reserves] == [3 * tag_is_true]
 
 
 def test_a_label_that_someone_took_off_the_last_node_does_not_outrank_its_tag(world):

@@ -120,14 +120,19 @@ def _due(
                 yield pod, template, {}
             elif "" not in tried and not tried.issuperset(template.zones):
                 yield pod, template, as_exclusions(replace(m, scope=Scope.ZONE) for m in own)
-        elif doubted and (now >= pod.created + patience if pod.uid else not is_live):
-            # Headroom has no age, so only an empty pool is probed for it.
+        elif doubted and now >= _waits_since(pod, pool, situation) + patience:
             if obstacle is None or obstacle.mismatch not in _ABOUT_THE_NODE:
                 continue
             template = next_node.if_unproven or next_node.template
             template = _without_avoided(template, next_node.unproven_labels, pod)
             if template is not next_node.template and could_fit(pod, template):
                 yield pod, template, {}
+
+
+def _waits_since(pod: Pod, pool: str, situation: Situation) -> float:
+    """Headroom has no age of its own, so it counts from the pool's newest node."""
+    machines = () if pod.uid else situation.vms.pools[pool].machines
+    return max([pod.created, *(each.node.created for each in machines if each.node)])
 
 
 def _without_avoided(template: Template, unproven: Collection[str], pod: Pod) -> Template:
