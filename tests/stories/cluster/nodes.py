@@ -29,7 +29,6 @@ class Nodes:
             return
         self._cloud_version = self._cloud.version()
         machines = {machine.vm_id: machine for machine in self._cloud.machines()}
-        self._cloud.purchase_judge.saw_machines(machines.values())
         for vm_id in [vm_id for vm_id in self._joined if vm_id not in machines]:
             name, _ = self._joined.pop(vm_id)
             self._store.remove("nodes", {"metadata": {"name": name}})
@@ -40,6 +39,7 @@ class Nodes:
                 self._set_ready(machine)
             if vm_id in self._joined and self._awaited[vm_id] != machine.awaited:
                 self._take_steps(machine)
+        self._cloud.purchase_judge.saw_machines(machines.values(), self._tainted)
 
     def respell(self, node):
         """The Node with its resource group in the letter case that is asked for."""
@@ -83,6 +83,8 @@ class Nodes:
                 self._timers.after(startup[1], self._lift, machine, startup[0])
 
     def _lift(self, machine, key):
+        self._tainted.pop(machine.vm_id, None)
+        self._cloud.purchase_judge.saw_machines(self._cloud.machines(), self._tainted)
         if machine.vm_id in self._joined and (node := self._store.get("nodes", machine.name)):
             taints = [taint for taint in node["spec"].get("taints", ()) if taint["key"] != key]
             self._store.put("nodes", changed(node, "spec", taints=taints))

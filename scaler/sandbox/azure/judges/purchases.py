@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from scaler.model.clock import HOUR, MINUTE, Clock
@@ -68,8 +68,8 @@ class PurchaseJudge:
         with self._lock:
             self._purchases.clear()
 
-    def saw_machines(self, machines: Iterable[Machine]) -> None:
-        """Call it whenever a VM has changed."""
+    def saw_machines(self, machines: Iterable[Machine], tainted: Collection[str] = ()) -> None:
+        """Call it whenever a VM has changed. `tainted` are ids of those with a start-up taint."""
         with self._lock:
             self._note_unused()
             self._purchases = [each for each in self._purchases if each.pods & self._waiting]
@@ -79,7 +79,8 @@ class PurchaseJudge:
                 return
             for machine in machines:
                 if machine.ready and (purchase := self._purchase_of(machine)):
-                    at = self._clock() + (self.startup_time if machine.awaited else 0)
+                    is_starting = machine.awaited or machine.vm_id in tainted
+                    at = self._clock() + (self.startup_time if is_starting else 0)
                     earlier = purchase.started_at.get(machine.name, math.inf)
                     purchase.started_at[machine.name] = min(at, earlier)
                     purchase.working.add(machine.name)
