@@ -97,11 +97,18 @@ class Batch:
         """Returns the scheduler's reason for keeping one of the node's pods off a new node."""
         before = self.to_buy
         self._grow_to(before + 1)
-        pods, new = pods_to_move(node.name, self._situation), self._added[-1:]
-        refused = ((pod, self._simulation.refusal(pod, new)) for pod in pods if new)
-        why = next((f" (pod {pod.key}: {words})" for pod, words in refused if words), "")
+        # Headroom, and pods that are about to be bound to the node, need a new place too.
+        pods = [*pods_to_move(node.name, self._situation), *self._simulation.moved_onto(node.name)]
+        refused = ((pod, self._simulation.refusal(pod, self._added[-1:])) for pod in pods)
+        found = next((each for each in refused if each[1]), None) if self._added else None
         self._undo(before, Refusal.NO_FIT)
-        return f"its pods would not fit on new nodes of pool {self._pool.name}{why}"
+        no_fit = f"would not fit on new nodes of pool {self._pool.name}"
+        if found is None:
+            return f"its pods {no_fit}"
+        pod, words = found
+        if pod.uid:
+            return f"its pods {no_fit} (pod {pod.key}: {words})"
+        return f"its headroom {no_fit} ({words})"
 
     def _size_in_new_nodes(self, node: Node) -> float:
         new = self._template.capacity.get("cpu") if self._template else None

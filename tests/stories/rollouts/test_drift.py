@@ -158,6 +158,20 @@ def test_nothing_is_bought_for_pods_that_the_changed_pool_would_not_take(world, 
     assert not world.azure.writes()
 
 
+def test_an_empty_node_says_that_its_headroom_would_not_fit_on_the_changed_pool(world):
+    world.pool("main", nodes=1)
+    world.start(DRIFT, "--headroom=main:1 x cpu=3")
+    world.run_for(5)
+
+    world.azure.change_model("main", size="Standard_D2s_v5")
+
+    wait_for_state(world, "waiting")
+    assert rollout(world).message.endswith(
+        "its headroom would not fit on new nodes of pool main (Insufficient cpu)"
+    )
+    assert not world.azure.writes()
+
+
 @IN_BOTH_MODES
 def test_changed_template_tags_are_rolled_out(world):
     old = busy_pool(world, 2, labels={"tier": "a"}, tags={LABEL_TAG + "tier": "a"})
