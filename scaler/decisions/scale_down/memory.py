@@ -46,6 +46,8 @@ class Search(Struct, frozen=True, kw_only=True):
     unmovable: Mapping[str, Unmovable] = {}
     destinations: Mapping[str, frozenset[str]] = {}
     """By unneeded node: the nodes on which its pods would find room."""
+    headroom_avoided: frozenset[str] = frozenset()
+    """The nodes that were the last choice for the headroom of empty nodes."""
     put_off: frozenset[str] = frozenset()
     """The unneeded nodes that wait for their workloads to settle."""
     repacked: frozenset[str] = frozenset()

@@ -64,6 +64,7 @@ class UnneededSearch:
         self._replaced = replaced
         self._with_headroom = set(scale_up.provision(DemandKind.HEADROOM).node_of.values())
         self._destinations: dict[str, frozenset[str]] = {}
+        self._headroom_avoided = frozenset(self._before.unneeded_since)
         self._emptied: list[str] = []
         self._simulations = 0
         self._verdicts: dict[str, NodeVerdict] = {}
@@ -136,6 +137,7 @@ class UnneededSearch:
             unneeded_since=self._since,
             unmovable=self._unmovable,
             destinations=self._destinations,
+            headroom_avoided=self._headroom_avoided,
             # Kept once a node has lost its turn, or two that both wait would take it in turns.
             put_off=frozenset(self._put_off & self._verdicts.keys()),
             repacked=frozenset(self._repacked & self._since.keys()),
@@ -303,9 +305,7 @@ class UnneededSearch:
         self, node: Node, pods: Sequence[Pod], *, keep_spread: bool
     ) -> NodeVerdict | None:
         if not pods and self._situation.headroom:
-            moved = self._simulation.move_off(node.name, (), self._before.unneeded_since)
-            message = "it holds headroom that no other node has room for"
-            return NodeVerdict(NodeCode.KEPT_FOR_HEADROOM, message) if moved is None else None
+            return self._move_headroom(node.name)
         if not pods:
             self._emptied.append(node.name)
             return None
@@ -329,6 +329,18 @@ class UnneededSearch:
         what = "its pods and the headroom" if self._situation.headroom else "its pods"
         message = f"{what} do not fit on the nodes that stay; {again}"
         return NodeVerdict(NodeCode.NO_PLACE_TO_MOVE_PODS, message)
+
+    def _move_headroom(self, name: str) -> NodeVerdict | None:
+        unneeded, earlier = self._before.unneeded_since, self._before.headroom_avoided
+        if self._simulation.move_off(name, (), unneeded) is not None:
+            return None
+        # The packing depends on which nodes were unneeded, and that depends on this verdict.
+        # Without this second try, two nodes could be the unneeded one in turns, in every pass.
+        if earlier != unneeded.keys() and self._simulation.move_off(name, (), earlier) is not None:
+            self._headroom_avoided = earlier
+            return None
+        message = "it holds headroom that no other node has room for"
+        return NodeVerdict(NodeCode.KEPT_FOR_HEADROOM, message)
 
     def _run_timer(
         self,
