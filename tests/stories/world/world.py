@@ -45,6 +45,7 @@ def _settings(flags):
 
 def _configure_judge(judge, settings):
     """Tell the judge of purchases what these settings allow."""
+    judge.provision_time = settings.max_node_provision_time
     judge.startup_time = settings.max_node_startup_time
     judge.first_interval = settings.initial_node_group_backoff_duration
     judge.longest_interval = 4 * settings.max_node_group_backoff_duration

@@ -7,6 +7,22 @@ import pytest
 from scaler.sandbox.azure.judges.purchases import PurchaseJudge
 
 
+class PoolWithAnUnusedNode:
+    def __init__(self, *, tainted=False):
+        self._now, self._violations = 0.0, []
+        self.judge = PurchaseJudge(lambda: self._now, self._violations)
+        for pod in "abc":
+            self.judge.saw_pod(pod, "")
+        assert self.may_buy(1, at=0)
+        vm = SimpleNamespace(vm_id="1", name="a1", pool="a", created=0, ready=True, awaited=())
+        self.judge.saw_machines([vm], tainted=[vm.vm_id] * tainted)
+
+    def may_buy(self, vms, *, at, booting=()):
+        self._now = at
+        self.judge.resized("a", zones=1, working=1, vms=vms, booting=booting)
+        return not self._violations
+
+
 @pytest.mark.parametrize(
     ("tainted", "after", "vms", "allowed"),
     [
@@ -18,15 +34,22 @@ from scaler.sandbox.azure.judges.purchases import PurchaseJudge
     ],
 )
 def test_after_a_node_that_no_pod_used_only_a_probe_is_allowed(tainted, after, vms, allowed):
-    now, violations = 0.0, []
-    judge = PurchaseJudge(lambda: now, violations)
-    for pod in "abc":
-        judge.saw_pod(pod, "")
-    judge.resized("main", zones=1, working=0, vms=1)
-    vm = SimpleNamespace(vm_id="1", name="main1", pool="main", created=now, ready=True, awaited=())
-    judge.saw_machines([vm], tainted=[vm.vm_id] * tainted)
+    pool = PoolWithAnUnusedNode(tainted=tainted)
 
-    now += after
-    judge.resized("main", zones=1, working=1, vms=vms)
+    assert pool.may_buy(vms, at=after) == allowed
 
-    assert (not violations) == allowed
+
+@pytest.mark.parametrize(
+    ("booting", "after", "allowed"),
+    [
+        pytest.param(True, 60, False, id="its VM is still booting"),
+        pytest.param(False, 60, True, id="its VM has failed"),
+        pytest.param(True, 900, True, id="its VM never joined"),
+    ],
+)
+def test_a_probe_may_be_made_again_only_if_its_vm_is_lost(booting, after, allowed):
+    pool = PoolWithAnUnusedNode()
+    pool.judge.first_interval = 1000
+    assert pool.may_buy(1, at=1000)
+
+    assert pool.may_buy(1, at=1000 + after, booting=[1000] * booting) == allowed

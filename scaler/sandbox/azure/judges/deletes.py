@@ -16,7 +16,8 @@ class Judge:
 
     def resized(self, pool: Pool, before: int, after: int) -> None:
         working = sum(vm.ready for vm in pool.active())
-        self.purchases.resized(pool.name, len(pool.zones) or 1, working, after - before)
+        booting = [vm.created for vm in pool.active() if not vm.ready and vm.state != "Failed"]
+        self.purchases.resized(pool.name, len(pool.zones) or 1, working, after - before, booting)
         if after < before:
             self.violations.append(f"a write lowered {pool.name} from {before} to {after}")
 

@@ -36,6 +36,7 @@ class PurchaseJudge:
     """
 
     def __init__(self, clock: Clock, violations: list[str]) -> None:
+        self.provision_time = 15 * MINUTE
         self.startup_time = 15 * MINUTE
         self.first_interval = 5 * MINUTE
         self.longest_interval = 2 * HOUR
@@ -85,7 +86,10 @@ class PurchaseJudge:
                     purchase.started_at[machine.name] = min(at, earlier)
                     purchase.working.add(machine.name)
 
-    def resized(self, pool: str, zones: int, working: int, vms: int) -> None:
+    def resized(
+        self, pool: str, zones: int, working: int, vms: int, booting: Collection[float] = ()
+    ) -> None:
+        """`booting` are the creation times of the VMs that are neither Ready nor failed."""
         with self._lock:
             if vms <= 0 or not self._waiting:
                 return
@@ -94,6 +98,7 @@ class PurchaseJudge:
             just_deleted = (uid for uid, at in deleted_at.items() if now <= at + _IN_FLIGHT)
             pods = frozenset(self._waiting).union(just_deleted)
             earlier = [each for each in self._purchases if each.pool == pool and pods <= each.pods]
+            earlier = [each for each in earlier if not self._is_lost(each, booting)]
             # Once a node has been used, those before it say nothing about the pool.
             useful = [n for n, each in enumerate(earlier) if each.started_at.keys() & self._used]
             earlier = earlier[max(useful, default=0) :]
@@ -110,6 +115,14 @@ class PurchaseJudge:
                     f"{pool} got {vms} more VMs for the same {len(pods)} pods, "
                     f"{now - earlier[-1].at:.0f} s after {earlier[-1].vms} that they did not use"
                 )
+
+    def _is_lost(self, purchase: _Purchase, booting: Collection[float]) -> bool:
+        """Returns whether all its VMs failed or never joined. Their successors are no new probe."""
+        now = self._clock()
+        if purchase.started_at or now < purchase.at + 1:
+            return False
+        made_since = (at for at in booting if purchase.at - 0.1 <= at < now - 0.1)
+        return all(now >= at + self.provision_time - 1 for at in made_since)
 
     def _is_repeat(self, earlier: list[_Purchase], zones: int) -> bool:
         if any(len(each.unused - self._used) >= each.vms for each in earlier):
