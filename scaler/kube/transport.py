@@ -3,7 +3,6 @@
 import os
 import socket
 import ssl
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -72,6 +71,8 @@ def _tls_context(config: ClientConfig, certificate: bytes) -> ssl.SSLContext:
     context = create_urllib3_context(
         cert_reqs=ssl.CERT_REQUIRED if config.verify else ssl.CERT_NONE
     )
+    # From Python 3.13 this would refuse the certificates of older clusters, which kubectl accepts.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     try:
         if config.authority:
             context.load_verify_locations(cadata=config.authority.decode("ascii", "ignore"))
@@ -90,8 +91,8 @@ def _tls_context(config: ClientConfig, certificate: bytes) -> ssl.SSLContext:
 
 @contextmanager
 def _as_file(content: bytes) -> Iterator[str]:
-    """Yields a path to the content. On Linux it is in memory: a pod may have no writable folder."""
-    if sys.platform == "linux":
+    """Yields a path to the content, in memory if possible: a pod may have no writable folder."""
+    if hasattr(os, "memfd_create"):
         with os.fdopen(os.memfd_create("certificate"), "wb", buffering=0) as file:
             file.write(content)
             yield f"/proc/self/fd/{file.fileno()}"

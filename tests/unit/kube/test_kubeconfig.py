@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 import yaml
+from cryptography import x509
 
 from scaler.kube import exec_plugin
 from scaler.kube.api import Refused, Unreachable
@@ -244,7 +245,25 @@ def test_a_plugin_is_told_what_kubectl_tells_it(saved, server, plugin):
     assert json.loads(info)["spec"] == {"interactive": False, "cluster": {"server": server.url}}
 
 
-def test_a_plugin_may_give_a_client_certificate(saved, files, plugin):
+def test_certificates_without_key_identifiers_are_accepted(saved, tmp_path, monkeypatch):
+    add = x509.CertificateBuilder.add_extension
+
+    def add_others(builder, extension, critical):
+        is_identifier = type(extension).__name__.endswith("KeyIdentifier")
+        return builder if is_identifier else add(builder, extension, critical)
+
+    monkeypatch.setattr(x509.CertificateBuilder, "add_extension", add_others)
+    files = certificates.issue(tmp_path / "tls")
+    with serving_tls(ScriptedApi(), files) as server:
+        path = saved(server.url, certificate_authority=str(files.ca_file))
+
+        assert sent(connect(path), server)["Authorization"] == f"Bearer {SECRET}"
+
+
+@pytest.mark.parametrize("has_memfd", [True, False], ids=["this Python", "macOS or conda"])
+def test_a_plugin_may_give_a_client_certificate(saved, files, plugin, monkeypatch, has_memfd):
+    if not has_memfd:
+        monkeypatch.delattr("os.memfd_create", raising=False)
     pair = {
         "clientCertificateData": files.cert_file.read_text(),
         "clientKeyData": files.key_file.read_text(),
