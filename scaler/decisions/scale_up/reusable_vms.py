@@ -1,5 +1,6 @@
 """VMs that are quicker to bring back than new ones are to make."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 
 from scaler.decisions.cluster.pool_vms import PoolVms
@@ -42,8 +43,9 @@ def place_on_reusable(
             template = situation.next_nodes[pool].template
             for machine in machines:
                 if left and template and machine.state in states:
-                    offered[placeholder(machine)] = pool, machine
-                    simulation.add(placeholder(machine), pool, template, zone_of(machine, template))
+                    name, zone = placeholder(machine), zone_of(machine, template)
+                    offered[name] = pool, machine
+                    simulation.add(name, pool, template, zone, _ready_changed(machine))
         if offered:
             placement = simulation.place(left)
             left, used = placement.left, set(placement.nodes.values())
@@ -52,6 +54,12 @@ def place_on_reusable(
                 if name in used:
                     needed.setdefault(pool, []).append(machine)
     return needed, left
+
+
+def _ready_changed(machine: Machine) -> float:
+    """Misfits rule out nodes by this time. A stopped VM gets a new one when it is started."""
+    is_running = machine.state is not VmState.STOPPED
+    return machine.node.ready_changed if machine.node and is_running else math.inf
 
 
 def _may_start(machine: Machine, pool: PoolVms, situation: Situation) -> bool:

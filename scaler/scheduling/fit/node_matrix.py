@@ -206,8 +206,7 @@ class NodeMatrix:
         if exclusion.ready_until is None:
             mask[: self.real] = False
         else:
-            mask[: self.real] &= self._ready_changed <= exclusion.ready_until
-            mask[self.real :] = False
+            mask &= self._ready_changed <= exclusion.ready_until
         return mask
 
     @cached_property
@@ -233,7 +232,8 @@ class NodeMatrix:
 
     @cached_property
     def _ready_changed(self) -> Floats:
-        return np.array([node.ready_changed for node in self.occupancy.table.nodes], dtype=float)
+        real = [node.ready_changed for node in self.occupancy.table.nodes]
+        return np.array(real + [each.ready_changed for each in self.upcoming], dtype=float)
 
     @cached_property
     def _pools(self) -> Column[str]:

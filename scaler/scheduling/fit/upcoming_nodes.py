@@ -1,5 +1,6 @@
 """Nodes that do not exist yet: which zone each will be in, and what it starts with."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
@@ -15,6 +16,8 @@ class Upcoming(Struct, frozen=True, gc=False):
     pool: str
     template: Template
     zone: str = ""
+    ready_changed: float = math.inf
+    """When it became Ready, if it is a leaving node that would be brought back."""
 
 
 class NodeDefaults(Struct, frozen=True):

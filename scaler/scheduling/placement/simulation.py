@@ -1,6 +1,7 @@
 """A scratch copy of the cluster, on which to try adding nodes, placing pods and emptying nodes."""
 
 import copy
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
@@ -80,7 +81,14 @@ class Simulation:
         if self._matrix:
             self._matrix.drop(self._matrix.rows(names))
 
-    def add(self, name: str, pool: str, template: Template, zone: str = "") -> None:
+    def add(
+        self,
+        name: str,
+        pool: str,
+        template: Template,
+        zone: str = "",
+        ready_changed: float = math.inf,
+    ) -> None:
         """Add an upcoming node. It takes the place of a real one of that name, with its pods.
 
         Without a zone, it goes to the emptiest of its template's, counting the pool's nodes in
@@ -92,7 +100,7 @@ class Simulation:
         if not zone and template.zones and name in table.row_of:
             zone = table.nodes[table.row_of[name]].zone
         waiting = self._unzoned if template.zones and not zone else self._upcoming
-        waiting.append(Upcoming(name, pool, template, zone))
+        waiting.append(Upcoming(name, pool, template, zone, ready_changed))
 
     def keep_planned(self, planned_nodes: Sequence[PlannedNode]) -> None:
         """Keep these pods where they were planned, if the room is still there. Call it first.

@@ -131,3 +131,17 @@ def test_a_shortfall_is_made_up_once_its_wave_has_landed_but_new_pods_do_not_wai
 
     assert took >= wait - 2
     assert targets(world, "main") == [8, 16]
+
+
+def test_a_leaving_node_is_not_brought_back_for_a_pod_that_the_scheduler_refused_there(world):
+    world.pool("main", nodes=1, max=2)
+    [old] = world.cluster.nodes
+    world.cluster.refuse_to_schedule(lambda pod, node: node["metadata"]["name"] == old)
+    start(world, *QUICK_SCALE_DOWN)
+    world.run_for(10)
+
+    need_nodes(world, 2)
+
+    wait_for_pods(world, within=minutes(12))
+    assert old not in world.cluster.nodes
+    assert [op.state for op in world.history if op.kind == "drain"] == ["succeeded"]
