@@ -126,7 +126,7 @@ def follow(
         return plan if plan.nodes else None, backoffs
     failure = _failure(plan, situation, why_one_stays)
     if plan.nodes and not failure:
-        return plan, backoffs
+        return plan.with_restarted(situation.vms), backoffs
     return None, _after_the_end(backoffs, plan, failure, situation, pool_holds)
 
 

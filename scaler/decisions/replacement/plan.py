@@ -1,8 +1,10 @@
 """A replacement that is proposed or under way."""
 
 from collections.abc import Mapping
+from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scaler.decisions.cluster.pool_vms import ClusterVms, PoolVms
 from scaler.decisions.pools.prices import LIST_CURRENCY
@@ -52,6 +54,8 @@ class ReplacementPlan(Struct, frozen=True, kw_only=True):
     """How many nodes it began with."""
     spare: tuple[str, ...] = ()
     """New nodes that were there before the order."""
+    restarted: tuple[str, ...] = ()
+    """Stopped VMs that were started for it. Their pool remembers that only for a while."""
     canary: bool = False
     awaits: str = ""
     """What the new nodes lack, although they are Ready. No drain starts meanwhile."""
@@ -94,7 +98,15 @@ class ReplacementPlan(Struct, frozen=True, kw_only=True):
             if not self.pool
             or machine.is_newer_than(since)
             or pool.startup.restarting(machine.instance)
+            or machine.name in self.restarted
         ]
+
+    def with_restarted(self, vms: ClusterVms) -> Self:
+        """Returns the plan with the stopped VMs that have been started since it last looked."""
+        if (pool := vms.pools.get(self.pool)) is None:
+            return self
+        names = (each.name for each in pool.machines if pool.startup.restarting(each.instance))
+        return replace(self, restarted=tuple(sorted({*self.restarted, *names})))
 
     def all_new_nodes(self, vms: ClusterVms) -> list[Node]:
         bought = [node for pool in vms.pools.values() for node in self.new_nodes(pool)]

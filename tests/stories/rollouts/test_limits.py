@@ -11,6 +11,7 @@ from tests.stories.helpers.rollouts import (
     DRIFT,
     busy_pool,
     outdate,
+    request,
     rollout,
     wait_for_state,
     wait_until_replaced,
@@ -127,6 +128,19 @@ def test_an_outdated_warm_vm_is_deleted_and_never_started(world):
 
     wait_until_replaced(world, old)
     assert not world.calls("start")
+
+
+def test_a_warm_vm_counts_as_the_new_node_for_longer_than_it_may_take_to_start(world):
+    old, warm = busy_pool(world, 2, pods=0)
+    put(world, "web", old, cpu="3", grace=1)
+    world.start("--warm-pool=main:1", "--max-node-provision-time=90s", *QUICK)
+    world.run_until(lambda: "deallocated" in powers(world), within=minutes(5))
+
+    request(world, f"node.{old}")
+
+    world.run_until(lambda: old not in vm_names(world), within=minutes(5))
+    assert vm_names(world) == [warm]
+    assert (len(world.calls("start")), len(world.calls("resize"))) == (1, 0)
 
 
 def test_pods_with_zonal_disks_get_a_node_in_their_zone(world):
