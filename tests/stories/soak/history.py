@@ -186,19 +186,30 @@ class History:
 
     def _settles_for(self, seconds):
         world = self.world
-        world.run_until(lambda: self._settled() or _awaits_a_misfit(world.report), within=hours(2))
-        world.run_until(lambda: not _awaits_a_misfit(world.report), within=LIFETIME)
-        world.run_until(self._settled, within=hours(2))
+        self._run_until_settled()
         if any(verdict.code in _CHECKED_AGAIN for verdict in world.report.verdicts.values()):
             # That verdict may be older than the last node to arrive.
             resizes = len(world.calls("resize"))
             world.run_for(RECHECK)
-            world.run_until(self._settled, within=hours(2))
+            self._run_until_settled()
             if len(world.calls("resize")) > resizes:
                 return False
         changes = len(world.azure.writes()), len(world.cluster.evictions)
         world.run_for(seconds)
         return (len(world.azure.writes()), len(world.cluster.evictions)) == changes
+
+    def _run_until_settled(self):
+        """Within two hours of now, or of the end of a misfit that holds a rollout."""
+        world = self.world
+        began = world.now
+
+        def is_over():
+            nonlocal began
+            began = world.now if _awaits_a_misfit(world.report) else began
+            return self._settled() or world.now > began + hours(2)
+
+        world.run_until(is_over, within=LIFETIME + hours(2))
+        assert self._settled(), f"it did not settle in two hours\n{world.describe()}"
 
     def _pods_run(self):
         cluster = self.world.cluster
