@@ -72,7 +72,9 @@ class ProvisioningRequests:
         self._world.cluster.apply(template(name, **options))
 
     def _ask_badly(self):
-        self._world.cluster.apply(request(f"bad{self._rng.randrange(1000)}", {"none": -1}))
+        # Applying a request again would wipe its status.
+        if (name := f"bad{self._rng.randrange(1000)}") not in self._current:
+            self._world.cluster.apply(request(name, {"none": -1}))
 
     def _start_a_job(self):
         for name, (count, kind, options) in self._asked.items():
