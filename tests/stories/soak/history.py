@@ -17,7 +17,7 @@ from tests.stories.soak.bursts import Bursts
 from tests.stories.soak.devices import DeviceMoves
 from tests.stories.soak.options import WINDOWS_END, Options
 from tests.stories.soak.outdated import OutdatedVms
-from tests.stories.soak.promises import PODS_PER_NODE, Promises
+from tests.stories.soak.promises import PODS_PER_NODE, STARTUP_TAINT, Promises
 from tests.stories.soak.provisioning import ProvisioningRequests
 from tests.stories.soak.workloads import Workloads
 from tests.stories.world import CLOCKS, World, hours
@@ -233,7 +233,7 @@ class History:
             return False
         if any(map(_is_put_off, report.verdicts.values())):
             return False
-        if any(rollout.state != "stopped" for rollout in report.rollouts):
+        if not all(map(self._may_stay, report.rollouts)):
             return False
         # A change by hand may have come since the planner's last reading.
         if any(p.candidates or p.capacity != world.azure.capacity(p.name) for p in report.pools):
@@ -272,6 +272,16 @@ class History:
             and all(_holds_headroom(report, node) for node in world.tainted(CANDIDATE_TAINT))
             and not any(map(_bears_our_marks, nodes.values()))
         )
+
+    def _may_stay(self, rollout):
+        """It has stopped, or its pods do not tolerate a taint that every up-to-date node has."""
+        world = self.world
+        if rollout.state == "stopped":
+            return True
+        outdated = {node.name for node in rollout.nodes}
+        new = {vm.name for vm in world.azure.vms(rollout.pool)} - outdated
+        all_tainted = bool(new) and new <= set(world.tainted(STARTUP_TAINT))
+        return all_tainted and "untolerated taint(s)" in rollout.message
 
     def _most_at_rest(self, app):
         """Under `--steer`, replicas that would fit on one node stay on two if they are there."""

@@ -6,6 +6,7 @@ from scaler.sandbox.azure import Startup
 from scaler.sandbox.manifests import NODE_AGENT
 from tests.stories.soak.history import POOLS
 from tests.stories.soak.moves import change_load, move
+from tests.stories.soak.promises import STARTUP_TAINT
 
 _DELAYS = (10, 25, 45, 90, math.inf)
 """Seconds after Ready. The start-up deadline is 60."""
@@ -17,7 +18,7 @@ def delay_new_nodes(history, rng):
     if step := rng.choice((*Startup, None, None)):
         world.azure.delay_startup(pool, step, seconds)
     else:
-        world.cluster.add_startup_taint(pool, "example.com/cni", seconds=min(seconds, 1e6))
+        world.cluster.add_startup_taint(pool, STARTUP_TAINT, seconds=min(seconds, 1e6))
     history.fired[f"late nodes: {step or 'a taint that no flag names'}"] += 1
     change_load(history, rng)
 

@@ -23,7 +23,9 @@ YOUNG = 30
 STARTUP_TIME = 60
 """A node has this long to become what it was bought as."""
 SCHEDULER_PATIENCE = 60
-_STARTUP_TAINTS = {UNINITIALIZED, "example.com/cni"}
+STARTUP_TAINT = "example.com/cni"
+"""No flag names it."""
+_STARTUP_TAINTS = {UNINITIALIZED, STARTUP_TAINT}
 
 
 class Promises:
