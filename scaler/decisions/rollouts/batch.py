@@ -97,8 +97,7 @@ class Batch:
         """Returns the scheduler's reason for keeping one of the node's pods off a new node."""
         before = self.to_buy
         self._grow_to(before + 1)
-        # Headroom, and pods that are about to be bound to the node, need a new place too.
-        pods = [*pods_to_move(node.name, self._situation), *self._simulation.moved_onto(node.name)]
+        pods = self._needing_a_place(node)
         refused = ((pod, self._simulation.refusal(pod, self._added[-1:])) for pod in pods)
         found = next((each for each in refused if each[1]), None) if self._added else None
         self._undo(before, Refusal.NO_FIT)
@@ -109,6 +108,16 @@ class Batch:
         if pod.uid:
             return f"its pods {no_fit} (pod {pod.key}: {words})"
         return f"its headroom {no_fit} ({words})"
+
+    def _needing_a_place(self, node: Node) -> list[Pod]:
+        """Returns its pods, those about to be bound to it, and the headroom that it affects."""
+        placed_on = self._simulation.moved_onto
+        pods = [*pods_to_move(node.name, self._situation), *placed_on(node.name)]
+        if all(pod.uid for pod in pods):
+            return pods
+        # Once some headroom moves, all of it is placed anew.
+        in_pool = (pod for machine in self._pool.machines for pod in placed_on(machine.name))
+        return [*pods, *{pod.shape: pod for pod in in_pool if not pod.uid}.values()]
 
     def _size_in_new_nodes(self, node: Node) -> float:
         new = self._template.capacity.get("cpu") if self._template else None

@@ -172,6 +172,20 @@ def test_an_empty_node_says_that_its_headroom_would_not_fit_on_the_changed_pool(
     assert not world.azure.writes()
 
 
+def test_a_node_with_headroom_names_the_kind_that_would_not_fit(world):
+    world.pool("main", nodes=2)
+    fits_a_new_node, does_not = "cpu=1800m,memory=5Gi", "cpu=100m,memory=9Gi"
+    world.start(DRIFT, f"--headroom=main:1 x {fits_a_new_node}", f"--headroom=main:1 x {does_not}")
+    world.run_for(5)
+
+    world.azure.change_model("main", size="Standard_D2s_v5")
+
+    wait_for_state(world, "waiting", within=minutes(20))
+    world.run_for(minutes(1))
+    held = [node.hold.message for node in rollout(world).nodes]
+    assert held and all(message.endswith("(Insufficient memory)") for message in held)
+
+
 @IN_BOTH_MODES
 def test_changed_template_tags_are_rolled_out(world):
     old = busy_pool(world, 2, labels={"tier": "a"}, tags={LABEL_TAG + "tier": "a"})
