@@ -170,7 +170,10 @@ class History:
         for pool in POOLS:
             world.azure.hang_deletes(pool)
             world.azure.hang_resizes(pool)
-        world.run_until(lambda: self._pods_run() or self._maximum_is_held(), within=hours(1))
+        world.run_until(
+            lambda: self._pods_run() or self._maximum_is_held() or self._aks_cannot_be_aborted(),
+            within=hours(1),
+        )
         world.azure.heal()
         windows_end = WINDOWS_END * (self.options.ban or self.options.scheduled > 0)
         healed = max(world.now, windows_end, self.refusals_end)
@@ -220,6 +223,18 @@ class History:
         azure = self.world.azure
         return azure.switches.delete_lowers_capacity.startswith("end") and any(
             azure.capacity(pool) >= MAXIMUM for pool in POOLS
+        )
+
+    def _aks_cannot_be_aborted(self):
+        """If the reply to a write was lost, nothing proves that the running operation is ours."""
+        world = self.world
+        if not (world.on_aks and world.report and world.report.pending_pods):
+            return False
+        last = {call.pool: call for call in world.azure.writes() if call.status < 300}
+        return any(
+            call.dropped and world.now > call.time + 2 * QUIET
+            for pool, call in last.items()
+            if world.azure.aks.state(pool) != "Succeeded"
         )
 
     def _settled(self):
