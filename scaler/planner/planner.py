@@ -52,6 +52,8 @@ LONGEST_SLEEP = 10.0
 """Whatever the scan interval, so that the permit never lapses under a healthy planner."""
 SEARCH_PAUSE = 1.0
 """Consolidation has every node to try, which in a large cluster takes many passes."""
+STATUS_INTERVAL_WITHOUT_REDIS = 5.0
+"""Only Redis can tell which of two leaders is the later, and each would undo the other's writes."""
 
 
 class Publication(Struct, frozen=True, kw_only=True):
@@ -122,6 +124,7 @@ class Planner:
         self._failure: Hold | None = None
         self._permit_refused = False
         self._is_superseded = False
+        self._unpermitted_statuses_at = 0.0
         self._unrecorded = ""
         self._wants: Wants = {}
         self._new_nodes = NewNodes()
@@ -203,13 +206,23 @@ class Planner:
             permitted=permitted,
             recorded=recorded,
             edits=scale_down.edits if permitted else _without_permit(scale_down.edits, snapshot),
-            statuses=() if self._settings.dry_run or self._is_superseded else report.statuses,
+            statuses=report.statuses if self._may_write_statuses(permitted) else (),
             state=encode_state(to_stored(self._memory)),
             sleep=0.0 if scale_up.unfinished or just_refused else sleep,
             situation=situation,
             memory=self._memory,
             scale_up=scale_up,
         )
+
+    def _may_write_statuses(self, permitted: bool) -> bool:
+        if self._settings.dry_run or self._is_superseded:
+            return False
+        if permitted:
+            return True
+        now = self._clock()
+        if due := now >= self._unpermitted_statuses_at + STATUS_INTERVAL_WITHOUT_REDIS:
+            self._unpermitted_statuses_at = now
+        return due
 
     def follow_reservations(self, freshness: Freshness) -> Changes:
         """Returns the reservation taints to change now. It needs neither a pass nor Redis."""

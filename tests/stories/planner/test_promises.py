@@ -55,6 +55,7 @@ def test_the_promises_hold_under_any_mix_of_load_time_and_faults(redis_url):
         pytest.param(2165, id="a buffer needs a label that the live nodes never got"),
         pytest.param(2209, id="one node of a round keeps its start-up taint past the deadline"),
         pytest.param(2989, id="a node with headroom and a used one are unneeded in turns"),
+        pytest.param(8184, id="two leaders without Redis disagree about a buffer's status"),
     ],
 )
 @pytest.mark.slow
