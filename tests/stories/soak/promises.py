@@ -138,10 +138,10 @@ class Promises:
             serving -= self._blue_since_the_plan_for(pool)
         minimum = history.minimum[pool] + options.reserve([pool], scheduled=True)
         # Empty nodes of another pool are no use to this one's headroom.
-        for_room = min(options.headroom, wanted - good[pool]) if pool == "blue" else 0
+        only_here = options.headroom if pool == "blue" else 0
         # Nor to a request for this pool, whose room the scheduler may have given to other pods.
-        for_requests = min(history.requests.nodes(pool), wanted - good[pool])
-        justified = max(0, wanted - serving, minimum - good[pool], for_room, for_requests)
+        only_here = min(only_here + history.requests.nodes(pool), wanted - good[pool])
+        justified = max(0, wanted - serving, minimum - good[pool], only_here)
         # An outdated node gets one new node, or one for each pod if no more fit.
         replacing = history.outdated.count(pool)
         replacing *= PODS_PER_NODE if history.daemon_set_was_enlarged else 1
