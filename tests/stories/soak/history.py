@@ -181,6 +181,8 @@ class History:
         # A move may have been waiting for a back-off to end, and a probe comes before the rest.
         # A new node is judged outdated only once its start-up time is over.
         tries = 4 if self.options.consolidate or self.options.drift else 1
+        # By a clock that has jumped five hours, one of the first VMs may reach its age limit now.
+        tries += self.options.age
         quiet = QUIET if self.options.in_use() else 15
         stays = any(self._settles_for(quiet) for _ in range(tries))
         assert stays, f"it did not stay settled\n{world.describe()}"
