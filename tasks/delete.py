@@ -43,7 +43,7 @@ def run(step: Step, delete: Delete) -> Operation:
     step.tools.gate.require(call, step.operation.pool)
     step.check_lock()
     asked = [vm.instance_id for vm in delete.vms[:MOST_ASKED_ABOUT]]
-    members = read_members(step, ask_about=asked)
+    members = read_members(step, ask_about=asked, before_delete=True)
     listed = {instance.vm_id: instance for instance in members.instances}
     present = [(vm, listed[vm.vm_id]) for vm in delete.vms if vm.vm_id in listed]
     wanted = [pair for pair in present if _is_leaving(pair[1], delete) == delete.force]

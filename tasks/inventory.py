@@ -39,6 +39,7 @@ def read_members(
     expected_capacity: int = 0,
     trust_etag: bool = False,
     ask_about: Collection[str] = (),
+    before_delete: bool = False,
 ) -> Members:
     """Read the operation's pool afresh, and share what was read.
 
@@ -64,7 +65,7 @@ def read_members(
                 members = Members(again, azure.instances(again, ask_about))
     ahead = step.tools.clock.azure_ahead(azure.date, asked_at=began)
     members = in_our_time(members, last, azure_ahead=ahead, now=step.now())
-    step.tools.ledger.readings.put(read, members, at=began)
+    step.tools.ledger.readings.put(read, replace(members, before_delete=before_delete), at=began)
     return members
 
 
@@ -89,7 +90,7 @@ def _recent_and_unchanged(
     if (known := reading.value) is None or now > reading.at + RECENT:
         return None
     same = (known.scale_set.etag, known.size) == (scale_set.etag, scale_set.capacity)
-    certain = known.unlisted == known.most_unlisted
+    certain = known.unlisted == known.most_unlisted and not known.before_delete
     return replace(known, scale_set=scale_set) if same and certain else None
 
 

@@ -196,6 +196,8 @@ class Members(Struct, frozen=True):
     instances: tuple[Instance, ...]
     promised: int = 0
     """VMs known to be missing from `instances`, because our resize came after the list."""
+    before_delete: bool = False
+    """Our delete follows this list, and need not change the ETag or the capacity at once."""
 
     @property
     def staying(self) -> int:
