@@ -68,6 +68,6 @@ class ScaleDownMemory(Struct, frozen=True, kw_only=True):
     """By node."""
     drain_backoffs: DrainBackoffs = DrainBackoffs()
     reclaimed_until: Mapping[str, float] = {}
-    """Nodes whose removal scale-up has undone. A replaced node has no timer to delay the next."""
+    """Nodes whose removal scale-up has undone. A replaced or given-back one has no other timer."""
     settling: Settling = Settling()
     moves: MovesMemory = MovesMemory()

@@ -359,7 +359,7 @@ class UnneededSearch:
         ready = machine.state is VmState.READY
         goes_at = since + (pool.pool.unneeded_time if ready else pool.pool.unready_time)
         if node.name in self._scale_up.requests.given_back:
-            goes_at = since
+            goes_at = max(since, self._memory.reclaimed_until.get(node.name, since))
         message = f"unneeded since {format_time(since)}; may go from {format_time(goes_at)}"
         if awaited.pods:
             message += f", once {self._jobs.words(node, awaited.pods)}"

@@ -57,6 +57,7 @@ def test_the_promises_hold_under_any_mix_of_load_time_and_faults(redis_url):
         pytest.param(2989, id="a node with headroom and a used one are unneeded in turns"),
         pytest.param(8184, id="two leaders without Redis disagree about a buffer's status"),
         pytest.param(9293, id="a resize would reuse the list from before our delete"),
+        pytest.param(9356, id="one request takes back the nodes that another gave back"),
     ],
 )
 @pytest.mark.slow
