@@ -55,7 +55,7 @@ class ReplacementPlan(Struct, frozen=True, kw_only=True):
     spare: tuple[str, ...] = ()
     """New nodes that were there before the order."""
     restarted: tuple[str, ...] = ()
-    """Stopped VMs that were started for it. Their pool remembers that only for a while."""
+    """Stopped VMs that were started for it. `VmStartup` forgets a start after a while."""
     canary: bool = False
     awaits: str = ""
     """What the new nodes lack, although they are Ready. No drain starts meanwhile."""
@@ -102,7 +102,7 @@ class ReplacementPlan(Struct, frozen=True, kw_only=True):
         ]
 
     def with_restarted(self, vms: ClusterVms) -> Self:
-        """Returns the plan with the stopped VMs that have been started since it last looked."""
+        """Returns the plan with the VMs that were lately started added to `restarted`."""
         if (pool := vms.pools.get(self.pool)) is None:
             return self
         names = (each.name for each in pool.machines if pool.startup.restarting(each.instance))

@@ -97,9 +97,9 @@ class Batch:
         """Returns the scheduler's reason for keeping one of the node's pods off a new node."""
         before = self.to_buy
         self._grow_to(before + 1)
-        pods = self._needing_a_place(node)
-        refused = ((pod, self._simulation.refusal(pod, self._added[-1:])) for pod in pods)
-        found = next((each for each in refused if each[1]), None) if self._added else None
+        pods, new = self._needing_a_place(node), self._added[-1:]
+        refused = ((pod, self._simulation.refusal(pod, new)) for pod in pods if new)
+        found = next(((pod, words) for pod, words in refused if words), None)
         self._undo(before, Refusal.NO_FIT)
         no_fit = f"would not fit on new nodes of pool {self._pool.name}"
         if found is None:

@@ -47,7 +47,7 @@ class Search(Struct, frozen=True, kw_only=True):
     destinations: Mapping[str, frozenset[str]] = {}
     """By unneeded node: the nodes on which its pods would find room."""
     headroom_avoided: frozenset[str] = frozenset()
-    """The nodes that were the last choice for the headroom of empty nodes."""
+    """The nodes to which the headroom of an empty node was moved only if no other had room."""
     put_off: frozenset[str] = frozenset()
     """The unneeded nodes that wait for their workloads to settle."""
     repacked: frozenset[str] = frozenset()
@@ -68,6 +68,6 @@ class ScaleDownMemory(Struct, frozen=True, kw_only=True):
     """By node."""
     drain_backoffs: DrainBackoffs = DrainBackoffs()
     reclaimed_until: Mapping[str, float] = {}
-    """Nodes whose removal scale-up has undone. A replaced or given-back one has no other timer."""
+    """By node whose removal scale-up has undone: until when no urgent removal starts again."""
     settling: Settling = Settling()
     moves: MovesMemory = MovesMemory()

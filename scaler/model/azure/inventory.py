@@ -197,7 +197,7 @@ class Members(Struct, frozen=True):
     promised: int = 0
     """VMs known to be missing from `instances`, because our resize came after the list."""
     before_delete: bool = False
-    """Our delete follows this list, and need not change the ETag or the capacity at once."""
+    """Read just before our delete. No resize may reuse it, even if the ETag is unchanged."""
 
     @property
     def staying(self) -> int:
