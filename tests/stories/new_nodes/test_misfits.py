@@ -255,6 +255,19 @@ def test_a_pod_that_something_puts_on_every_new_node_is_not_outrun(world):
     assert "took the room" in world.warnings("pool-misfit")[0]
 
 
+def test_classes_that_the_scheduler_refuses_share_one_probe(world):
+    world.pool("main", max=30)
+    world.publishes = False
+    world.cluster.refuse_to_schedule(lambda pod, node: True)
+    start(world)
+    for index in range(4):
+        world.cluster.add_pod(f"class-{index}", cpu="3", memory=f"{index + 1}Gi")
+
+    world.run_for(minutes(15))
+
+    assert vms_bought(world, "main") == [4, 1]
+
+
 def test_pods_that_time_out_and_are_created_again_cost_no_new_round(world):
     world.pool("main")
     world.publishes = False

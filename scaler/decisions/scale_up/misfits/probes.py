@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from scaler.decisions.cluster.vm_state import Machine
 from scaler.decisions.rules.node_readiness import is_lasting_taint, unexpected_taints
+from scaler.decisions.rules.unschedulable import UNSCHEDULABLE
 from scaler.decisions.scale_up.demand import Available
 from scaler.decisions.scale_up.misfits.records import Misfit, Scope, as_exclusions
 from scaler.decisions.scale_up.misfits.rounds import Placed
@@ -52,12 +53,13 @@ def plan_probes(
     # A real pod that has room on a node will show by itself whether the scheduler uses that pool.
     pool_of, with_room = situation.vms.pool_of, placed.on_usable_nodes
     under_test = {(pool_of.get(node), pod.shape.fingerprint) for pod, node in with_room if pod.uid}
+    being_probed = _pools_being_probed(misfits, placed, situation)
     probes: list[Probe] = []
     limits = spend(available.limits, purchase.orders)
     for offer in sorted(offers, key=lambda offer: offer.price):
         name = offer.pool
-        # A node that is coming for other pods serves as the probe.
-        if name in purchase.orders or situation.vms.pools[name].on_the_way:
+        # A node that is coming for other pods, or has come to probe for them, serves as the probe.
+        if name in purchase.orders or situation.vms.pools[name].on_the_way or name in being_probed:
             continue
         taken = {probe.pod.shape.fingerprint for probe in probes if not probe.held_back_by}
         taken.update(shape for pool, shape in under_test if pool == name)
@@ -89,6 +91,25 @@ def with_probes(purchase: Purchase, probes: Sequence[Probe]) -> Purchase:
     orders = {**purchase.orders, **{probe.pool: probe.nodes for probe in ordered if probe.nodes}}
     served = {**purchase.served, **{probe.pool: [probe.pod] for probe in ordered}}
     return replace(purchase, orders=orders, served=served, unplaced=unplaced)
+
+
+def _pools_being_probed(
+    misfits: Sequence[Misfit], placed: Placed, situation: Situation
+) -> set[str]:
+    """Returns the pools in which a new node has room for a pod that has a misfit there.
+
+    If the scheduler does not use that room, the next class of pods is tested on the same node.
+    """
+    known = {(each.pool, each.shape) for each in misfits if each.scope is not Scope.NODES}
+    nodes, pool_of = situation.snapshot.cluster.nodes, situation.vms.pool_of
+    return {
+        pool_of[node]
+        for pod, node in (placed.on_usable_nodes if known else ())
+        if (pool_of.get(node), pod.shape.fingerprint) in known
+        # Only then does the wait for the scheduler end in a misfit.
+        and pod.scheduling_reason == UNSCHEDULABLE
+        and nodes[node].ready_changed >= pod.created
+    }
 
 
 def _due(
