@@ -1,12 +1,11 @@
 """`scaler validate`: what would stop `scaler run` at start-up, found without a connection."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from scaler.config import options
-from scaler.config.cloud import NoCredential, cloud_warnings, load_cloud_config
+from scaler.config.cloud import NoCredential, load_cloud_config
 from scaler.config.commands import REDIS_URL_VARIABLE
 from scaler.model.errors import BadInput
 from scaler.model.settings import Settings
@@ -36,7 +35,7 @@ def validate(
     if ignored := options.ignored_flags(values):
         warnings.append(f"these flags are ignored: {' '.join(f'--{name}' for name in ignored)}")
     checked = ["the price file"] if values.get("price_file") else []
-    for subject, check in _checks(values, environ):
+    for subject, check in _checks(values, environ, warnings.append):
         try:
             check()
         except NoCredential:
@@ -44,28 +43,21 @@ def validate(
         except BadInput as error:
             problems.append(str(error))
         checked += filter(None, [subject])
-    if _has_azure_settings(values, environ):
-        with suppress(BadInput):  # It is among the problems already.
-            warnings += cloud_warnings(values["cloud_config"], environ)
     problems = list(dict.fromkeys(problems))
     return Validation(valid=not problems, problems=problems, warnings=warnings, checked=checked)
 
 
 def _checks(
-    values: Mapping[str, Any], environ: Mapping[str, str]
+    values: Mapping[str, Any], environ: Mapping[str, str], warn: Callable[[str], None]
 ) -> Iterator[tuple[str, Callable[[], object]]]:
     has_url = values["redis_url"] or environ.get(REDIS_URL_VARIABLE, "").strip()
     yield "the Redis URL" if has_url else "", partial(options.given_redis_url, values, environ)
     if values["kubeconfig"] or values["kubernetes"]:
         subject = "the kubeconfig" if values["kubeconfig"] else ""
         yield subject, partial(_check_kubernetes, values["kubeconfig"], values["kubernetes"])
-    if _has_azure_settings(values, environ):
-        yield "the Azure settings", partial(load_cloud_config, values["cloud_config"], environ)
-
-
-def _has_azure_settings(values: Mapping[str, Any], environ: Mapping[str, str]) -> bool:
     # Not ARM_SUBSCRIPTION_ID, which many a CI job has for Terraform.
-    return bool(values["cloud_config"] or environ.get("ARM_RESOURCE_GROUP", "").strip())
+    if (path := values["cloud_config"]) or environ.get("ARM_RESOURCE_GROUP", "").strip():
+        yield "the Azure settings", partial(load_cloud_config, path, environ, warn)
 
 
 def _check_kubernetes(kubeconfig: str, server: str) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -158,9 +158,17 @@ class _Values:
         return f"{key} in {self._source}" + (f" (or {variables[0]})" if variables else "")
 
 
-def load_cloud_config(path: str | Path | None, environ: Mapping[str, str]) -> CloudConfig:
-    """Returns the file's settings, if there is one, under the environment's. Raises BadInput."""
-    values = _given_values(path, environ)
+def load_cloud_config(
+    path: str | Path | None,
+    environ: Mapping[str, str],
+    warn: Callable[[str], None] = lambda warning: None,
+) -> CloudConfig:
+    """Returns the file's settings, if there is one, under the environment's. Raises BadInput.
+
+    `warn` is told what does not stop a start, but Azure will refuse.
+    """
+    pairs = _read_json(Path(path), "--cloud-config") if path else {}
+    values = _Values(pairs, str(path or "the --cloud-config file"), environ)
     if (vm_type := values.text("vmType")).lower() not in ("", "vmss"):
         raise BadInput(
             f"vmType {vm_type[:40]!r} is not supported: only scale sets are, not availability "
@@ -170,8 +178,10 @@ def load_cloud_config(path: str | Path | None, environ: Mapping[str, str]) -> Cl
     cloud = _custom_cloud(environ) if custom else _named_cloud(values.text("cloud"))
     arm_url = cloud.address("resourceManagerEndpoint")
     prices = cloud.text("retailPricesEndpoint") and cloud.address("retailPricesEndpoint")
+    if not _GUID.fullmatch(subscription := values.required("subscriptionId")):
+        warn("subscriptionId is not a GUID, so Azure will refuse it: see `az account show`")
     return CloudConfig(
-        subscription_id=values.required("subscriptionId"),
+        subscription_id=subscription,
         resource_group=values.required("resourceGroup"),
         location=values.text("location").replace(" ", "").lower(),
         arm_url=arm_url,
@@ -183,17 +193,6 @@ def load_cloud_config(path: str | Path | None, environ: Mapping[str, str]) -> Cl
         # Last, because `scaler validate` accepts NoCredential and must see every other mistake.
         login=_login(values),
     )
-
-
-def cloud_warnings(path: str | Path | None, environ: Mapping[str, str]) -> Iterator[str]:
-    """Yields what does not stop a start, but Azure will refuse. Raises BadInput."""
-    if not _GUID.fullmatch(_given_values(path, environ).required("subscriptionId")):
-        yield "subscriptionId is not a GUID, so Azure will refuse it: see `az account show`"
-
-
-def _given_values(path: str | Path | None, environ: Mapping[str, str]) -> _Values:
-    pairs = _read_json(Path(path), "--cloud-config") if path else {}
-    return _Values(pairs, str(path or "the --cloud-config file"), environ)
 
 
 def _named_cloud(name: str) -> _Values:

@@ -121,6 +121,17 @@ def test_a_subscription_id_that_is_no_guid_gets_a_warning(tmp_path, subscription
     assert done.status == 0 and "subscriptionId is not a GUID" in done.err
 
 
+def test_azure_settings_from_a_pipe_get_their_warning_too():
+    reading, writing = os.pipe()
+    with os.fdopen(writing, "w") as pipe:
+        json.dump(AZURE | {"subscriptionId": "SUBSCRIPTION_ID"}, pipe)
+
+    with os.fdopen(reading):
+        done = cli.run("validate", POOL, f"--cloud-config=/dev/fd/{reading}")
+
+    assert done.status == 0 and "subscriptionId is not a GUID" in done.err
+
+
 def test_a_warning_does_not_fail_and_json_has_both():
     done = cli.run("validate", POOL, "--expander=grpc")
     assert done.status == 0 and "no support for the gRPC expander" in done.err
