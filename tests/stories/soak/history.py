@@ -233,11 +233,14 @@ class History:
         if not (world.on_aks and world.report and world.report.pending_pods):
             return False
         last = {call.pool: call for call in world.azure.writes() if call.status < 300}
-        return any(
-            call.dropped and world.now > call.time + 2 * QUIET
+        hung = {
+            pool
             for pool, call in last.items()
+            if call.dropped and world.now > call.time + 2 * QUIET
             if world.azure.aks.state(pool) != "Succeeded"
-        )
+        }
+        selectors = (pod["spec"].get("nodeSelector") or {} for pod in world.cluster.pending())
+        return bool(hung) and all(each["pool"] in hung for each in selectors if "pool" in each)
 
     def _settled(self):
         world = self.world
