@@ -6,8 +6,8 @@ from scaler.host.processes import wait_until
 from scaler.kube.live_pod import deletion_cost_patch
 from scaler.kube.nodes import LiveNode
 from scaler.model.marks import REMOVAL_ANNOTATION, Phase
-from scaler.model.steering import TAINT_EFFECTS
-from tests.e2e.deploy.test_pod_policy import live, release_of
+from scaler.model.steering import DELETION_COST, TAINT_EFFECTS
+from tests.e2e.deploy.test_pod_policy import PODS, live, release_of
 from tests.support import deployed
 from tests.support.chart import CHART, RELEASE, RELEASED_COMMITS, released_deploy_folder
 from tests.support.hooks import Hooks
@@ -122,6 +122,11 @@ def test_a_bad_flag_installs_nothing_and_an_uninstall_in_mid_scale_down_leaves_n
             LiveNode.get(sandbox.api, held).set_steering_taint(key, "1")
         live(sandbox, sandbox.api).patch(deletion_cost_patch(-1))
         live(sandbox, sandbox.api).patch(release_of(sandbox))
+        # Of two pods that have been Ready about equally long, a ReplicaSet deletes either.
+        wait_until(lambda: len(sandbox.pods("web")) == 2, within=60, what="a successor")
+        [successor] = {pod["metadata"]["name"] for pod in sandbox.pods("web")} - {web.pod.name}
+        goes_first = {"metadata": {"annotations": {DELETION_COST: "-9"}}}
+        sandbox.api.request("PATCH", f"{PODS}/{successor}", body=goes_first)
 
     def let_azure_finish():
         wait_until(lambda: phases(sandbox) == {Phase.MARKED}, within=120, what="the undone drain")
