@@ -17,7 +17,7 @@ class Steering:
     def after_pass(self, leader):
         """A reservation outlives its deadline only while no leader can reach the API server."""
         world = self._world
-        if world.now > self._last_pass + leader.settings.scan_interval + 1:
+        if world.cluster.frozen or world.now > self._last_pass + leader.settings.scan_interval + 1:
             self._able_since = world.now
         self._last_pass = -math.inf if world.cluster.frozen else world.now
         for node, seconds in self._holds.current().items():
