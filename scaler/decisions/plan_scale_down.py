@@ -13,6 +13,7 @@ from scaler.decisions.scale_down.drain_backoff import SHORTEST
 from scaler.decisions.scale_down.drains import (
     broken_nodes,
     cancel_drains,
+    drains_of_backed_off_nodes,
     drains_of_backed_off_workloads,
     outdated_stopped_nodes,
     start_drains,
@@ -56,6 +57,7 @@ def plan_scale_down(
     kept = {
         **abandoned_removals(situation),
         **dict(_no_longer_allowed(situation)),
+        **dict(drains_of_backed_off_nodes(situation, memory)),
         **dict(drains_of_backed_off_workloads(situation, memory)),
         **dict(drains_that_need_a_surge(situation)),
         **dict(resized_statefulsets(situation)),

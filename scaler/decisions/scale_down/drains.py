@@ -43,6 +43,15 @@ def drains_of_backed_off_workloads(
                 yield drain.vm.name, f"another drain of the pods of {pod.workload} was undone"
 
 
+def drains_of_backed_off_nodes(
+    situation: Situation, memory: ScaleDownMemory
+) -> Iterator[tuple[str, str]]:
+    """Yields the drains that were undone while Redis did not answer, and would now go on."""
+    for _, drain in situation.snapshot.open(Drain):
+        if verdict := node_in_backoff(drain.vm.name, memory.drain_backoffs, situation.now):
+            yield drain.vm.name, verdict.message
+
+
 def still_shutting_down(situation: Situation) -> Iterator[str]:
     """Yields the drained nodes on which a pod, such as a DaemonSet's, is in its grace period."""
     cluster = situation.snapshot.cluster

@@ -63,6 +63,23 @@ def test_a_successor_that_stays_pending_gets_the_node_back(world):
     assert not world.azure.writes()
 
 
+def test_a_drain_that_was_undone_without_redis_does_not_go_on_when_redis_is_back(world):
+    _, node = pool_with_anchor(world)
+    put(world, "slow", node, grace=120)
+    world.start(*QUICK)
+    world.run_until(lambda: world.cluster.evictions, within=minutes(1))
+    world.run_for(10)
+    world.redis_down = True
+    world.run_until(lambda: not marks(world, node), within=30)
+    world.run_for(10)
+
+    world.redis_down = False
+    world.run_for(minutes(4))
+
+    assert verdict(world, node) == "RecentlyUnremovable"
+    assert not marks(world, node) and not world.azure.writes()
+
+
 @pytest.mark.parametrize("nodes", [1, 4])
 @pytest.mark.parametrize("restarts", [False, True])
 @pytest.mark.slow
