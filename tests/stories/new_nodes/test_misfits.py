@@ -268,6 +268,23 @@ def test_classes_that_the_scheduler_refuses_share_one_probe(world):
     assert vms_bought(world, "main") == [4, 1]
 
 
+def test_a_pod_refused_on_an_old_node_and_on_a_new_one_rules_out_the_pool(world):
+    world.pool("main", nodes=1)
+    world.publishes = False
+    world.cluster.refuse_to_schedule(lambda pod, node: True)
+    start(world)
+    world.cluster.add_pod("first", cpu="3")
+    world.cluster.add_pod("second", cpu="3")
+    world.run_for(BOOT + 30)
+    # Only the first pod has then had room for a minute, and that is planned on the old node.
+    world.cluster.delete_pod("second")
+    world.cluster.add_pod("third", cpu="3")
+
+    world.run_for(minutes(4))
+
+    assert vms_bought(world, "main") == [1]
+
+
 def test_pods_that_time_out_and_are_created_again_cost_no_new_round(world):
     world.pool("main")
     world.publishes = False

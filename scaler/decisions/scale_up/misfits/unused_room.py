@@ -1,6 +1,7 @@
 """Misfits that only the scheduler can show: a node has room for a pod, and it does not get it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 from scaler.decisions.cluster.snapshot import Snapshot
 from scaler.decisions.rules.unschedulable import UNSCHEDULABLE
@@ -8,6 +9,7 @@ from scaler.decisions.scale_up.misfits.records import Evidence, Scope, latest_re
 from scaler.decisions.simulations import UNMANAGED
 from scaler.decisions.situation import Situation
 from scaler.model.clock import MINUTE
+from scaler.model.nodes import Node
 from scaler.model.pods import Pod
 from scaler.model.report import GOING
 
@@ -40,6 +42,7 @@ def judge_unused_room(
         first_awaiting[pod.namespace] = min(pod.created, earliest)
     nodes_leave = any(machine.node for _, machine in situation.vms.having(*GOING))
     without_a_pool = {pod.shape for pod in unplaced}
+    newest = cache(lambda: _newest_nodes(refused, situation))
 
     since: dict[str, float] = {}
     found: dict[tuple[str, str, str], Evidence] = {}
@@ -59,11 +62,25 @@ def judge_unused_room(
         if now < began + PATIENCE:
             since[pod.key] = began
             continue
-        pool, zone = _pool_and_zone(name, situation)
-        earlier = found.get(key := (pod.shape.fingerprint, pool, zone))
+        key = pod.shape.fingerprint, *_pool_and_zone(name, situation)
+        # The scheduler could also have given it the room that is planned for the rest of its class.
+        if not is_new and (other := newest()[key]).ready_changed >= pod.created:
+            name, is_new = other.name, True
+        earlier = found.get(key)
         if earlier is None or (is_new and earlier.scope is Scope.NODES):
             found[key] = _finding(pod, name, situation, is_new=is_new)
     return since, list(found.values())
+
+
+def _newest_nodes(
+    with_room: Iterable[tuple[Pod, str]], situation: Situation
+) -> dict[tuple[str, str, str], Node]:
+    """Returns the node with room that became Ready last, by shape, pool and zone."""
+    nodes = situation.snapshot.cluster.nodes
+    return {
+        (pod.shape.fingerprint, *_pool_and_zone(name, situation)): nodes[name]
+        for pod, name in sorted(with_room, key=lambda each: nodes[each[1]].ready_changed)
+    }
 
 
 def _pool_and_zone(node: str, situation: Situation) -> tuple[str, str]:
