@@ -165,7 +165,7 @@ def load_cloud_config(
 ) -> CloudConfig:
     """Returns the file's settings, if there is one, under the environment's. Raises BadInput.
 
-    `warn` is told what does not stop a start, but Azure will refuse.
+    `warn` gets a message for each setting that we accept, but Azure will refuse.
     """
     pairs = _read_json(Path(path), "--cloud-config") if path else {}
     values = _Values(pairs, str(path or "the --cloud-config file"), environ)

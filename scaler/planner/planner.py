@@ -215,7 +215,7 @@ class Planner:
         )
 
     def _may_write_statuses(self, permitted: bool) -> bool:
-        """Call it once a pass: without the permit, a yes starts the interval until the next."""
+        """Call it once a pass. Without the permit, it returns True only once in each interval."""
         if self._settings.dry_run or self._is_superseded:
             return False
         if permitted:

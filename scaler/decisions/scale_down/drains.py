@@ -46,7 +46,10 @@ def drains_of_backed_off_workloads(
 def drains_of_backed_off_nodes(
     situation: Situation, memory: ScaleDownMemory
 ) -> Iterator[tuple[str, str]]:
-    """Yields the drains that were undone while Redis did not answer, and would now go on."""
+    """Yields the open drains whose node is in back-off, and why.
+
+    Such a drain was undone while Redis did not answer, so it could not be cancelled then.
+    """
     for _, drain in situation.snapshot.open(Drain):
         if verdict := node_in_backoff(drain.vm.name, memory.drain_backoffs, situation.now):
             yield drain.vm.name, verdict.message

@@ -57,7 +57,7 @@ def place_on_reusable(
 
 
 def _ready_changed(machine: Machine) -> float:
-    """Returns when it became Ready, which misfits go by. For a stopped VM, that is to come."""
+    """Returns when it became Ready. A stopped VM counts as newer than every refused node."""
     is_running = machine.state is not VmState.STOPPED
     return machine.node.ready_changed if machine.node and is_running else math.inf
 

@@ -58,7 +58,7 @@ def plan_probes(
     limits = spend(available.limits, purchase.orders)
     for offer in sorted(offers, key=lambda offer: offer.price):
         name = offer.pool
-        # A node that is coming for other pods, or has come to probe for them, serves as the probe.
+        # A node on the way, or a probe's node that is still being tested, serves as the probe.
         if name in purchase.orders or situation.vms.pools[name].on_the_way or name in being_probed:
             continue
         taken = {probe.pod.shape.fingerprint for probe in probes if not probe.held_back_by}
@@ -106,7 +106,7 @@ def _pools_being_probed(
         pool_of[node]
         for pod, node in (placed.on_usable_nodes if known else ())
         if (pool_of.get(node), pod.shape.fingerprint) in known
-        # Only then does the wait for the scheduler end in a misfit.
+        # `judge_unused_room` decides about such a pod, so the pool does not wait for ever.
         and pod.scheduling_reason == UNSCHEDULABLE
         and nodes[node].ready_changed >= pod.created
     }
