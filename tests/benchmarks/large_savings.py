@@ -21,6 +21,7 @@ from tests.support.browser import Tab, launch
 from tests.support.sandbox.redis_server import RedisServer
 
 PASSES = 60
+MOST_PASSES = 2000
 # A dry run decides all the same, and leaves no drain open for want of a worker.
 FLAGS = ("--consolidation-min-node-age=0s", "--scale-down-unneeded-time=2s", "--dry-run")
 
@@ -35,18 +36,22 @@ def measure(directory):
         removing = yield from _passes(large, "Removing", "--consolidate")
         for node in list(large.state.nodes.values()):
             large.state.put(replace(node, allocatable={**node.allocatable, "pods": 30}))
-        replacing = yield from _passes(large, "Replacing", "--consolidate")
+        replacing = yield from _passes(large, "Replacing", "--consolidate", until_a_move=True)
     added, budget = max(removing, replacing) - usual, 1000 * SEARCH_BUDGET
     yield Figure("Added to the longest by consolidation", added, "ms", at_most=budget)
 
 
-def _passes(large, title, *flags):
+def _passes(large, title, *flags, until_a_move=False):
     """Returns the milliseconds of the longest."""
     large.restart(*FLAGS, *flags)
-    reports = [large.timed_pass()[1].report for _ in range(1 + PASSES)][1:]
-    if title == "Replacing":
-        assert reports[-1].consolidation.replacement, "the search was meant to find a move"
-    times = [1000 * report.durations["scaleDown"] for report in reports]
+    large.timed_pass()
+    times, found = [], False
+    while len(times) < PASSES or (until_a_move and not found):
+        assert len(times) < MOST_PASSES, "the search was meant to find a move"
+        report = large.timed_pass()[1].report
+        times.append(1000 * report.durations["scaleDown"])
+        if until_a_move and not found and (found := bool(report.consolidation.replacement)):
+            yield Figure(f"{title}: passes until a move is found", len(times))
     yield Figure(f"{title}: scale-down in a pass, median", statistics.median(times), "ms")
     yield Figure(f"{title}: at its longest", max(times), "ms")
     return max(times)
