@@ -133,11 +133,12 @@ def _decide_newcomer(large):
     spent = 0.0
     for _ in range(MOST_PASSES):
         seconds, result = large.timed_pass()
-        served = result.scale_up.for_pods.purchase.served
-        if any(each.key == pod.key for pods in served.values() for each in pods):
+        for_pods, resizes = result.scale_up.for_pods, large.accept_resizes(result)
+        served = {each.key for pods in for_pods.purchase.served.values() for each in pods}
+        # It may take a node that is on the way, and then the resize is for the pods it displaces.
+        if resizes and (pod.key in served or pod.key in for_pods.node_of):
             return spent + result.report.durations["scaleUp"]
         spent += seconds
-        large.accept_resizes(result)
     raise AssertionError("no node was ordered for the newcomer")
 
 
