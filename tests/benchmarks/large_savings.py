@@ -45,12 +45,13 @@ def _passes(large, title, *flags, until_a_move=False):
     """Returns the milliseconds of the longest."""
     large.restart(*FLAGS, *flags)
     large.timed_pass()
-    times, found = [], False
-    while len(times) < PASSES or (until_a_move and not found):
+    times, searching = [], until_a_move
+    while len(times) < PASSES or searching:
         assert len(times) < MOST_PASSES, "the search was meant to find a move"
         report = large.timed_pass()[1].report
         times.append(1000 * report.durations["scaleDown"])
-        if until_a_move and not found and (found := bool(report.consolidation.replacement)):
+        if searching and report.consolidation.replacement:
+            searching = False
             yield Figure(f"{title}: passes until a move is found", len(times))
     yield Figure(f"{title}: scale-down in a pass, median", statistics.median(times), "ms")
     yield Figure(f"{title}: at its longest", max(times), "ms")

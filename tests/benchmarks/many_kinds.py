@@ -133,7 +133,8 @@ def _decide_newcomer(large):
     spent = 0.0
     for _ in range(MOST_PASSES):
         seconds, result = large.timed_pass()
-        for_pods, resizes = result.scale_up.for_pods, large.accept_resizes(result)
+        resizes = large.accept_resizes(result)
+        for_pods = result.scale_up.for_pods
         served = {each.key for pods in for_pods.purchase.served.values() for each in pods}
         # It may take a node that is on the way, and then the resize is for the pods it displaces.
         if resizes and (pod.key in served or pod.key in for_pods.node_of):
