@@ -30,8 +30,14 @@ def test_two_small_pods_on_a_16_vcpu_node_end_on_one_4_vcpu_node_of_another_pool
     [small] = stage.cloud.vms("small")
     assert [pod["spec"]["nodeName"] for pod in sandbox.pods("web")] == [small.name] * 2
     assert min(fewest) >= 1
-    refused = {event["involvedObject"]["uid"] for event in sandbox.events("FailedScheduling")}
-    assert refused <= first_pods, "a successor had to wait"
+    # The node agent is left out: the scheduler may see its pod before it sees the new node.
+    refusals = [
+        event["message"]
+        for event in sandbox.events("FailedScheduling")
+        if event["involvedObject"]["name"].startswith("web-")
+        and event["involvedObject"]["uid"] not in first_pods
+    ]
+    assert refusals == [], "a successor had to wait"
     assert True in shown
     writes = [(call.kind, call.pool) for call in stage.cloud.writes()]
     assert writes == [("resize", "small"), ("delete", "large")]
