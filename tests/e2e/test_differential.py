@@ -12,12 +12,11 @@ import json
 import os
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from itertools import zip_longest
 
 import pytest
 
 from scaler.decisions.rules.eviction import may_return
-from scaler.host.processes import wait_until
 from scaler.kube.decode import RESOURCES, decode
 from scaler.model.marks import CORDON_TAINT, DELETION_TAINT
 from scaler.model.settings import Settings
@@ -252,6 +251,21 @@ def bound_pods(api):
     return None
 
 
+def schedule_in_rounds(control_plane, cases):
+    """Create one probe of each case at a time, and return them as created, by namespace.
+
+    While it is still writing one pod's allocation, the scheduler refuses a pod that shares the
+    claim. Version 1.34.3 may also give the same device to the next pod (kubernetes#133602).
+    """
+    api, created = control_plane.api, defaultdict(list)
+    for probes in zip_longest(*(case.probes for case in cases)):
+        for probe in filter(None, probes):
+            pod = decode("pods", create(api, probe))
+            created[pod.namespace].append(pod)
+        control_plane.scheduler.wait_for(lambda: bound_pods(api), within=600, what="every verdict")
+    return created
+
+
 def test_we_agree_with_the_real_scheduler_on_how_many_pods_get_their_devices(control_plane):
     api = control_plane.api
     if json.loads(api.request("GET", "/version"))["minor"] == "29":
@@ -261,17 +275,12 @@ def test_we_agree_with_the_real_scheduler_on_how_many_pods_get_their_devices(con
     with ThreadPoolExecutor(3) as threads:
         states = list(threads.map(lambda case: build_cluster(api, [case]), cases))
     wait_for_the_scheduler_to_see_every_device(control_plane)
-    ours = Counter()
+    probes = schedule_in_rounds(control_plane, cases)
+    ours, theirs = {}, bound_pods(api)
     for case, state in zip(cases, states, strict=True):
-        probes = [decode("pods", create(api, probe)) for probe in case.probes]
-        for probe in probes:
+        for probe in probes[case.name]:
             state.put(probe)
-        ours[case.name] = len(state.simulation(CUTOFF).place(probes).nodes)
-    control_plane.scheduler.wait_for(lambda: bound_pods(api), within=600, what="every verdict")
-    # A pod is refused for as long as a claim that it shares is being allocated for another.
-    with suppress(TimeoutError):
-        wait_until(lambda: (bound_pods(api) or Counter()) >= ours, within=90, what="every pod")
-    theirs = bound_pods(api)
+        ours[case.name] = len(state.simulation(CUTOFF).place(probes[case.name]).nodes)
 
     tally = Counter((case.rule, theirs[case.name] == len(case.probes)) for case in cases)
     rules = sorted({case.rule for case in cases})
