@@ -36,23 +36,23 @@ def measure(directory):
         removing = yield from _passes(large, "Removing", "--consolidate")
         for node in list(large.state.nodes.values()):
             large.state.put(replace(node, allocatable={**node.allocatable, "pods": 30}))
-        replacing = yield from _passes(large, "Replacing", "--consolidate", until_a_move=True)
+        replacing = yield from _passes(large, "Replacing", "--consolidate", until_proposed=True)
     added, budget = max(removing, replacing) - usual, 1000 * SEARCH_BUDGET
     yield Figure("Added to the longest by consolidation", added, "ms", at_most=budget)
 
 
-def _passes(large, title, *flags, until_a_move=False):
+def _passes(large, title, *flags, until_proposed=False):
     """Returns the milliseconds of the longest."""
     large.restart(*FLAGS, *flags)
     large.timed_pass()
-    times, searching = [], until_a_move
+    times, searching = [], until_proposed
     while len(times) < PASSES or searching:
-        assert len(times) < MOST_PASSES, "the search was meant to find a move"
+        assert len(times) < MOST_PASSES, "the search was meant to propose a replacement"
         report = large.timed_pass()[1].report
         times.append(1000 * report.durations["scaleDown"])
         if searching and report.consolidation.replacement:
             searching = False
-            yield Figure(f"{title}: passes until a move is found", len(times))
+            yield Figure(f"{title}: passes until a replacement is proposed", len(times))
     yield Figure(f"{title}: scale-down in a pass, median", statistics.median(times), "ms")
     yield Figure(f"{title}: at its longest", max(times), "ms")
     return max(times)

@@ -252,10 +252,11 @@ def bound_pods(api):
 
 
 def schedule_in_rounds(control_plane, cases):
-    """Create one probe of each case at a time, and return them as created, by namespace.
+    """Create every case's first pod, wait for the scheduler's verdicts, then the second, and so on.
 
-    While it is still writing one pod's allocation, the scheduler refuses a pod that shares the
-    claim. Version 1.34.3 may also give the same device to the next pod (kubernetes#133602).
+    Returns the pods, by namespace. They cannot be created together: while the scheduler is writing
+    one pod's allocation, it refuses a pod that shares the claim, and a bug in kube-scheduler 1.34.3
+    can give the same device to another claim.
     """
     api, created = control_plane.api, defaultdict(list)
     for probes in zip_longest(*(case.probes for case in cases)):
